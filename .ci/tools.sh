@@ -81,6 +81,12 @@ need_sam() {
     printf '{"lastVersionCheck": %s.0}\n' "$(date +%s)" >"$__SAM_CLI_APP_DIR/metadata.json"
 }
 
+# need_llvm: puts the llvm-profdata of Rust's version first on the PATH.
+need_llvm() {
+    need_conda llvm
+    export PATH=$tools/llvm/bin:$PATH
+}
+
 # with_postgres COMMAND...: runs it with DATABASE_URL naming an empty PostgreSQL on loopback, which then goes.
 with_postgres() (
     if ! command -v initdb >/dev/null; then

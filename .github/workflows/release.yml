@@ -35,13 +35,13 @@ jobs:
       - run: git config --global core.symlinks true && git config --global core.autocrlf false
       - uses: actions/checkout@v5
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo run --release --locked -- check
+      - run: cargo run --profile packaged --locked -- check
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}
           path: |
-            target/release/hookledger
-            target/release/hookledger.exe
+            target/packaged/hookledger
+            target/packaged/hookledger.exe
           if-no-files-found: error
 
   packages:
@@ -49,7 +49,7 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component llvm-tools
       - uses: actions/download-artifact@v5
         with:
           path: commands

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Builds the wheel, the npm package and the archive. Each holds the command and the Lambda functions.
 
-With no options it compiles both, for this machine, which must be x86_64 Linux with Cargo Lambda and Zig.
+With no options it compiles both, for this machine, which needs all that functions.py does.
 """
 
 import argparse
@@ -10,7 +10,6 @@ import gzip
 import hashlib
 import io
 import json
-import os
 import re
 import stat
 import subprocess
@@ -20,13 +19,12 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+from functions import FUNCTIONS, ROOT, TARGET, compile_functions
+
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parent.parent
-TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 PACKAGE = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]
 VERSION: str = PACKAGE["version"]
 SUMMARY = "The hookledger command and its Lambda functions: an idempotent webhook receiver for AWS"
-FUNCTIONS = ("receiver", "processor", "sweeper", "reconciler")
 # That of Lambda's provided.al2023.
 LAMBDA_GLIBC = 34
 # By Node's names, with each one's tag for a wheel.
@@ -46,18 +44,9 @@ def newest_glibc(program: bytes) -> int:
     return max([17, *map(int, re.findall(rb"\0GLIBC_2\.(\d+)(?=[.\0])", program))])
 
 
-def compile_functions() -> Path:
-    folder = TARGET / "lambda"
-    packages = [f"--package={name}" for name in FUNCTIONS]
-    # Below functions/, `--release` means the dist profile.
-    command = ["cargo", "lambda", "build", "--release", "--locked", "--lambda-dir", str(folder), *packages]
-    subprocess.run(command, cwd=ROOT / "functions/receiver", check=True)
-    return folder
-
-
 def compile_command() -> Path:
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    return TARGET / "release/hookledger"
+    subprocess.run(["cargo", "build", "--profile=packaged", "--locked"], cwd=ROOT, check=True)
+    return TARGET / "packaged/hookledger"
 
 
 def read_functions(folder: Path) -> Files:

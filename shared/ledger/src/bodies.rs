@@ -11,8 +11,6 @@ use crate::ledger::Ledger;
 use crate::payload::{Content, Payload};
 use crate::record::Record;
 
-const MAX_DECOMPRESSED: usize = 64 * 1024 * 1024;
-
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PayloadItem {
     pub payload: Payload,
@@ -73,10 +71,7 @@ impl Bodies<'_> {
             Some(name) => self.0.objects.get(name).await?,
             None => payload.zstd.clone(),
         };
-        let frame = frame.ok_or_else(|| Error::damaged("body", "its object is missing"))?;
-        let body = zstd::bulk::decompress(&frame, payload.size.min(MAX_DECOMPRESSED));
-        let body = body.map_err(|cause| Error::damaged("body", cause))?;
-        Ok(Content { body: body.into(), headers: payload.headers.clone(), envelope: payload.envelope.clone() })
+        payload.decompress(&frame.ok_or_else(|| Error::damaged("body", "its object is missing"))?)
     }
 }
 

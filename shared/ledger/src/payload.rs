@@ -9,9 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
+const MAX_DECOMPRESSED: usize = 64 * 1024 * 1024;
+
 thread_local! {
     /// At zstd's default level, 3. Making one takes as long as compressing a small body.
     static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
+    static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
 }
 
 /// What was delivered.
@@ -52,6 +55,13 @@ impl fmt::Debug for Payload {
 }
 
 impl Payload {
+    /// `frame` is its own, or its object's.
+    pub(crate) fn decompress(&self, frame: &[u8]) -> Result<Content> {
+        let body = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(frame, self.size.min(MAX_DECOMPRESSED)));
+        let body = body.map_err(|cause| Error::damaged("body", cause))?;
+        Ok(Content { body: body.into(), headers: self.headers.clone(), envelope: self.envelope.clone() })
+    }
+
     pub(crate) fn compress(content: &Content) -> Result<Payload> {
         let frame = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&content.body));
         let frame = frame.map_err(|cause| Error::damaged("body", cause))?;

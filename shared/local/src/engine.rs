@@ -86,7 +86,9 @@ impl Engine {
     /// Each client waits in a line of its own, so a busy processor cannot crowd out the receiver.
     pub fn client(&self) -> aws_sdk_dynamodb::Client {
         let line = Line { engine: self.clone(), waiting: Arc::default() };
-        aws_sdk_dynamodb::Client::new(&in_process(Arc::new(line)).sdk)
+        // The engine checks no signature, so none is made.
+        let config = aws_sdk_dynamodb::config::Builder::from(&in_process(Arc::new(line)).sdk).allow_no_auth();
+        aws_sdk_dynamodb::Client::from_conf(config.auth_scheme_preference(["noAuth".into()]).build())
     }
 
     /// Deletes what has expired, which the engine never does by itself. It reads every item.

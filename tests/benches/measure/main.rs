@@ -19,6 +19,10 @@ mod width;
 
 use std::process::ExitCode;
 
+/// As in the command.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const NAMES: &str = "kill, cost, growth, line, limits, fairness, tenants, archive, width or load";
 /// The shape of a real event, with invented values.
 const STRIPE_EVENT: &str = include_str!("../../fixtures/stripe-event.json");

@@ -1,0 +1,71 @@
+#!/usr/bin/env python3
+"""Compiles the Lambda functions twice: to count what the benchmarks run, and then to make that fast and the rest small.
+
+It needs x86_64 Linux, Cargo Lambda, Zig, and the llvm-profdata of Rust's own LLVM. Prints the functions' folder.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
+FUNCTIONS = ("receiver", "processor", "sweeper", "reconciler")
+TRIPLE = "x86_64-unknown-linux-gnu"
+BUILT = TARGET / TRIPLE / "packaged"
+COUNTS = TARGET / "counts"
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def find_profdata() -> str:
+    """Before the first build, since another version would fail only after it."""
+    wanted = re.findall(r"LLVM version: (\d+)", output("rustc", "-vV"))[0]
+    rustups = Path(output("rustc", "--print", "target-libdir")).with_name("bin")
+    program = shutil.which("llvm-profdata", path=f"{rustups}{os.pathsep}{os.environ['PATH']}")
+    if not program or f"version {wanted}." not in output(program, "merge", "--version"):
+        sys.exit(f"llvm-profdata {wanted} is missing: `rustup component add llvm-tools`, or put it on the PATH")
+    return program
+
+
+def cargo(command: list[str], names: tuple[str, ...], flag: str) -> None:
+    options = ["--profile=packaged", "--locked", *(f"--package={name}" for name in names)]
+    # Lambda's oldest processor. Cargo Lambda says so too, but not over RUSTFLAGS.
+    flags = f"-Ctarget-cpu=haswell\x1f{flag}"
+    settings = {"CARGO_ENCODED_RUSTFLAGS": flags, "CARGO_PROFILE_PACKAGED_STRIP": "debuginfo"}
+    subprocess.run(["cargo", *command, *options], cwd=ROOT, env=os.environ | settings, check=True)
+
+
+def count(profdata: str) -> Path:
+    # Zig cannot link the counters, and these binaries stay here.
+    cargo(["build", f"--target={TRIPLE}"], FUNCTIONS[:2], f"-Cprofile-generate={COUNTS}")
+    shutil.rmtree(COUNTS, ignore_errors=True)
+    for workload in (["compare.py"], ["processors.py", f"--processor={BUILT / 'processor'}"]):
+        for tls in ([], ["--tls=system"]):
+            script, *options = [*workload, *tls, f"--receiver={BUILT / 'receiver'}"]
+            # Under a wrapper a function is left to exit, which is when it writes its counts.
+            command = [sys.executable, str(ROOT / "bench" / script), *options, "--under=env"]
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    profile = TARGET / "functions.profdata"
+    subprocess.run([profdata, "merge", "--output", profile, *COUNTS.iterdir()], check=True)
+    return profile
+
+
+def compile_functions() -> Path:
+    folder = TARGET / "lambda"
+    cargo(["lambda", "build", f"--lambda-dir={folder}"], FUNCTIONS, f"-Cprofile-use={count(find_profdata())}")
+    for name in FUNCTIONS:
+        program = folder / name / "bootstrap"
+        # For profilers.
+        shutil.copy(program, program.with_name("with-symbols"))
+        subprocess.run(["strip", program], check=True)
+    return folder
+
+
+if __name__ == "__main__":
+    print(compile_functions())
