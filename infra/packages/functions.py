@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 FUNCTIONS = ("receiver", "processor", "sweeper", "reconciler")
+COUNTED = FUNCTIONS[:2]
 TRIPLE = "x86_64-unknown-linux-gnu"
 BUILT = TARGET / TRIPLE / "packaged"
 COUNTS = TARGET / "counts"
@@ -33,17 +34,16 @@ def find_profdata() -> str:
     return program
 
 
-def cargo(command: list[str], names: tuple[str, ...], flag: str) -> None:
+def cargo(command: list[str], names: tuple[str, ...], *flags: str) -> None:
     options = ["--profile=packaged", "--locked", *(f"--package={name}" for name in names)]
     # Lambda's oldest processor. Cargo Lambda says so too, but not over RUSTFLAGS.
-    flags = f"-Ctarget-cpu=haswell\x1f{flag}"
-    settings = {"CARGO_ENCODED_RUSTFLAGS": flags, "CARGO_PROFILE_PACKAGED_STRIP": "debuginfo"}
+    settings = {"CARGO_ENCODED_RUSTFLAGS": "\x1f".join(["-Ctarget-cpu=haswell", *flags])}
     subprocess.run(["cargo", *command, *options], cwd=ROOT, env=os.environ | settings, check=True)
 
 
 def count(profdata: str) -> Path:
     # Zig cannot link the counters, and these binaries stay here.
-    cargo(["build", f"--target={TRIPLE}"], FUNCTIONS[:2], f"-Cprofile-generate={COUNTS}")
+    cargo(["build", f"--target={TRIPLE}"], COUNTED, f"-Cprofile-generate={COUNTS}")
     shutil.rmtree(COUNTS, ignore_errors=True)
     for workload in (["compare.py"], ["processors.py", f"--processor={BUILT / 'processor'}"]):
         for tls in ([], ["--tls=system"]):
@@ -56,9 +56,20 @@ def count(profdata: str) -> Path:
     return profile
 
 
+def check_guided(name: str, program: Path, profile: Path) -> None:
+    """Counts are matched by symbol, and the compiler says nothing if none match. `main`'s hash depends on every crate."""
+    main = re.search(rb"_ZN\d+%b4main17h\w{16}E" % name.encode(), program.read_bytes())
+    if not main or main[0] not in profile.read_bytes():
+        sys.exit(f"the profile did not guide the {name}, as its two builds have different symbols")
+
+
 def compile_functions() -> Path:
-    folder = TARGET / "lambda"
-    cargo(["lambda", "build", f"--lambda-dir={folder}"], FUNCTIONS, f"-Cprofile-use={count(find_profdata())}")
+    folder, profile = TARGET / "lambda", count(find_profdata())
+    # Cargo's default. Cargo Lambda switches it off, which changes the symbols.
+    command = ["lambda", "build", f"--lambda-dir={folder}", "--config=target-applies-to-host=true"]
+    cargo(command, FUNCTIONS, f"-Cprofile-use={profile}", "-Cstrip=none")
+    for name in COUNTED:
+        check_guided(name, folder / name / "bootstrap", profile)
     for name in FUNCTIONS:
         program = folder / name / "bootstrap"
         # For profilers.
