@@ -56,6 +56,15 @@ def count(profdata: str) -> Path:
     return profile
 
 
+def write_layout(profdata: str, profile: Path) -> Path:
+    """A linker script that keeps the code that ran together, since the kernel maps a program 64 KiB at a time."""
+    symbols = [line.rpartition(";")[2] for line in output(profdata, "show", "--covered", profile).splitlines()]
+    sections = "\n".join(f".text.{symbol}* .text.unlikely.{symbol}*" for symbol in sorted(set(symbols)))
+    layout = TARGET / "functions.ld"
+    layout.write_text(f"SECTIONS {{ .text.counted : {{ *(.text.hot.*) *({sections}) }} }} INSERT BEFORE .text;\n")
+    return layout
+
+
 def check_guided(name: str, program: Path, profile: Path) -> None:
     """Counts are matched by symbol, and the compiler says nothing if none match. `main`'s hash depends on every crate."""
     main = re.search(rb"_ZN\d+%b4main17h\w{16}E" % name.encode(), program.read_bytes())
@@ -64,10 +73,12 @@ def check_guided(name: str, program: Path, profile: Path) -> None:
 
 
 def compile_functions() -> Path:
-    folder, profile = TARGET / "lambda", count(find_profdata())
+    folder, profdata = TARGET / "lambda", find_profdata()
+    profile = count(profdata)
+    layout = write_layout(profdata, profile)
     # Cargo's default. Cargo Lambda switches it off, which changes the symbols.
     command = ["lambda", "build", f"--lambda-dir={folder}", "--config=target-applies-to-host=true"]
-    cargo(command, FUNCTIONS, f"-Cprofile-use={profile}", "-Cstrip=none")
+    cargo(command, FUNCTIONS, f"-Cprofile-use={profile}", f"-Clink-arg=-Wl,-T,{layout}", "-Cstrip=none")
     for name in COUNTED:
         check_guided(name, folder / name / "bootstrap", profile)
     for name in FUNCTIONS:
