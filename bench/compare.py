@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures a receiver binary beside receivers built on Powertools for AWS Lambda, as Lambda would run them.
 
-    bench/install-peers.sh DIR && bench/compare.py --peers DIR --receiver .aws-sam/build/Receiver/bootstrap
+    bench/install-peers.sh DIR && bench/compare.py --peers DIR --receiver target/lambda/receiver/bootstrap
 
 Loopback servers play the Lambda Runtime API and answer DynamoDB and SQS at once, without checking any condition, so
 the figures are the function's own cost on new 3 KB Stripe events. They say nothing about correctness. Prints one JSON

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Measures a processor binary beside SQS consumers built on Powertools' batch and idempotency utilities.
 
-    bench/processors.py --peers DIR --receiver .aws-sam/build/Receiver/bootstrap \\
-        --processor .aws-sam/build/Processor/bootstrap
+    bench/processors.py --peers DIR --receiver target/lambda/receiver/bootstrap \\
+        --processor target/lambda/processor/bootstrap
 
 Each is started as in compare.py, and posts 3 KB Stripe events to a destination on loopback. The run fails unless every
 event gets there exactly once and is marked completed. Prints one JSON object per processor and batch size, of medians.
