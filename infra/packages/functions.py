@@ -66,7 +66,7 @@ def write_layout(profdata: str, profile: Path) -> Path:
 
 
 def check_guided(name: str, program: Path, profile: Path) -> None:
-    """Counts are matched by symbol, and the compiler says nothing if none match. `main`'s hash depends on every crate."""
+    """Counts are matched by symbol, and the compiler is silent if none match. `main`'s hash covers every crate."""
     main = re.search(rb"_ZN\d+%b4main17h\w{16}E" % name.encode(), program.read_bytes())
     if not main or main[0] not in profile.read_bytes():
         sys.exit(f"the profile did not guide the {name}, as its two builds have different symbols")
