@@ -133,7 +133,8 @@ fn start(compiled_in: &str, pace: Pace, serve: impl AsyncFnOnce(Services, Aws) -
 }
 
 fn configuration(compiled_in: &str) -> Result<Config, Error> {
-    let environment = aws::variable("HOOKLEDGER_ENV");
+    // `hookledger build` looks for this name in the binary, where the optimiser would leave only pieces of it.
+    let environment = aws::variable(std::hint::black_box("HOOKLEDGER_ENV"));
     let beside = || Some(std::env::current_exe().ok()?.with_file_name(FILE)).filter(|path| path.exists());
     Ok(match aws::variable("HOOKLEDGER_CONFIG").map(PathBuf::from).or_else(beside) {
         Some(path) => Config::load(&path, environment.as_deref())?,
