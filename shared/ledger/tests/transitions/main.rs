@@ -1,7 +1,13 @@
 //! Each transition on the ledger alone: what it changes in the row, and that it changes nothing else.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod claims;
+mod endings;
+mod imports;
+mod journals;
+mod replays;
 mod viewer;
+mod waits;
 mod world;
 
 use std::time::Duration;
@@ -31,6 +37,66 @@ fn event(body: &'static str, fingerprint: &str) -> NewEvent {
         handling: Handling::default(),
         likeness: Default::default(),
     }
+}
+
+fn key(text: &str) -> EventKey {
+    text.parse().unwrap()
+}
+
+fn handled(handling: Handling) -> NewEvent {
+    NewEvent { handling, ..event("body", "fingerprint") }
+}
+
+/// With a body that is over 1,000 bytes when compressed.
+fn large(handling: Handling) -> NewEvent {
+    let body: Vec<_> = (0..40).flat_map(|n| Digest::of(&[n]).0).collect();
+    NewEvent { content: Content { body: body.into(), ..Content::default() }, ..handled(handling) }
+}
+
+fn fanning_out(routes: &[&str]) -> Handling {
+    Handling {
+        runs: routes.iter().map(|route| (route.to_string(), Handling::default())).collect(),
+        ..Handling::default()
+    }
+}
+
+fn place(key: &EventKey) -> Option<Waiting> {
+    Some(Waiting::new(turn(key).entity, Position(3), false))
+}
+
+async fn claim(world: &World, event: &NewEvent) -> Claim {
+    world.ledger().intake().claim(event, world.now() + MINUTE).await.unwrap()
+}
+
+async fn accept(world: &World, event: &NewEvent) -> Record {
+    assert!(matches!(claim(world, event).await, Claim::Accepted));
+    world.record(&event.key).await
+}
+
+async fn duplicate(world: &World, event: &NewEvent) -> Record {
+    match claim(world, event).await {
+        Claim::Duplicate(record) => record,
+        other => panic!("{other:?}"),
+    }
+}
+
+async fn leased(event: &NewEvent) -> (World, Lease) {
+    let world = World::new().await;
+    let held = lease(world.ledger(), &accept(&world, event).await.key).await;
+    (world, held)
+}
+
+/// For the attributes that are private to the ledger.
+fn stored(record: &Record) -> Value {
+    serde_json::to_value(record).unwrap()
+}
+
+fn names(steps: &[Step]) -> Vec<&str> {
+    steps.iter().map(|step| step.name.as_str()).collect()
+}
+
+fn wait_for(slot: Option<Time>, in_line: bool) -> Wait {
+    Wait { destination: "billing".to_owned(), since: Time(7), slot, in_line }
 }
 
 async fn pending() -> (World, EventKey) {

@@ -1,5 +1,6 @@
 //! A ledger on the embedded engine. It does without the test kit, which would be rebuilt for every mutant.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -12,7 +13,7 @@ use bytes::Bytes;
 use hookledger_ledger::{Ledger, ObjectStore, Record, Result, table};
 use hookledger_types::{Clock, EventKey, SeededEntropy, Time};
 
-struct Engine(Mutex<dynoxide::Database>);
+struct Engine(Mutex<dynoxide::Database>, Arc<Surroundings>);
 
 impl std::fmt::Debug for Engine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -28,7 +29,13 @@ impl HttpConnector for Engine {
                 db.$operation(serde_json::from_slice(body).unwrap()).map(|reply| serde_json::to_string(&reply).unwrap())
             };
         }
-        let reply = match request.headers().get("x-amz-target").unwrap().rsplit('.').next().unwrap() {
+        let operation = request.headers().get("x-amz-target").unwrap().rsplit('.').next().unwrap();
+        self.1.calls.lock().unwrap().push(operation.to_owned());
+        if let Some(code) = self.1.refusal.lock().unwrap().take() {
+            let json = serde_json::json!({ "__type": code }).to_string();
+            return HttpConnectorFuture::ready(Ok(HttpResponse::new(400.try_into().unwrap(), json.into())));
+        }
+        let reply = match operation {
             "CreateTable" => run!(create_table),
             "DescribeTimeToLive" => run!(describe_time_to_live),
             "UpdateTimeToLive" => run!(update_time_to_live),
@@ -45,27 +52,34 @@ impl HttpConnector for Engine {
     }
 }
 
-struct Surroundings(AtomicI64);
+#[derive(Default)]
+struct Surroundings {
+    now: AtomicI64,
+    objects: Mutex<BTreeMap<String, Bytes>>,
+    calls: Mutex<Vec<String>>,
+    refusal: Mutex<Option<&'static str>>,
+}
 
 impl Clock for Surroundings {
     fn now(&self) -> Time {
-        Time(self.0.load(Relaxed))
+        Time(self.now.load(Relaxed))
     }
 }
 
-/// Every body here is small.
 #[async_trait::async_trait]
 impl ObjectStore for Surroundings {
-    async fn put(&self, name: &str, _: Bytes) -> Result<()> {
-        panic!("{name} was stored")
+    async fn put(&self, name: &str, bytes: Bytes) -> Result<()> {
+        self.objects.lock().unwrap().insert(name.to_owned(), bytes);
+        Ok(())
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>> {
-        panic!("{name} was read")
+        Ok(self.objects.lock().unwrap().get(name).cloned())
     }
 
     async fn delete(&self, name: &str) -> Result<()> {
-        panic!("{name} was deleted")
+        self.objects.lock().unwrap().remove(name);
+        Ok(())
     }
 }
 
@@ -73,19 +87,36 @@ pub struct World(Ledger, Arc<Surroundings>);
 
 impl World {
     pub async fn new() -> World {
-        let engine = SharedHttpConnector::new(Engine(dynoxide::Database::memory().unwrap().into()));
+        let around = Arc::new(Surroundings { now: AtomicI64::new(1_780_000_000_000), ..Surroundings::default() });
+        let engine = SharedHttpConnector::new(Engine(dynoxide::Database::memory().unwrap().into(), around.clone()));
         let config = Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .region(Region::new("local"))
             .endpoint_url("http://127.0.0.1")
             .credentials_provider(Credentials::new("test", "test", None, None, "test"))
             .http_client(http_client_fn(move |_, _| engine.clone()));
-        let around = Arc::new(Surroundings(AtomicI64::new(1_780_000_000_000)));
         let client = aws_sdk_dynamodb::Client::from_conf(config.build());
         let ledger = Ledger::new(client, "ledger".to_owned(), around.clone(), Default::default())
             .driven_by(around.clone(), Arc::new(SeededEntropy::new(0)));
         table::create(ledger.dynamodb(), ledger.table_name()).await.unwrap();
         World(ledger, around)
+    }
+
+    pub fn with(self, change: impl FnOnce(Ledger) -> Ledger) -> World {
+        World(change(self.0), self.1)
+    }
+
+    /// DynamoDB's operations since this was last asked.
+    pub fn take_calls(&self) -> Vec<String> {
+        std::mem::take(&mut self.1.calls.lock().unwrap())
+    }
+
+    pub fn refuse_next_call(&self, code: &'static str) {
+        *self.1.refusal.lock().unwrap() = Some(code);
+    }
+
+    pub fn objects(&self) -> usize {
+        self.1.objects.lock().unwrap().len()
     }
 
     pub fn ledger(&self) -> &Ledger {
@@ -97,7 +128,7 @@ impl World {
     }
 
     pub fn advance(&self, by: Duration) {
-        self.1.0.store((self.now() + by).0, Relaxed);
+        self.1.now.store((self.now() + by).0, Relaxed);
     }
 
     pub async fn record(&self, key: &EventKey) -> Record {

@@ -1,0 +1,68 @@
+//! Which steps a replay runs, under which keys, and what it remembers of the run before.
+
+use super::*;
+
+const STEPS: [&str; 2] = ["first", "second"];
+
+async fn replay(world: &World, completed: &Record, step: Option<&str>, same_key: bool) -> Record {
+    let payload = world.ledger().bodies().payload(completed).await.unwrap().unwrap();
+    let replay = Replay { step: step.map(str::to_owned), same_key };
+    world.advance(SECOND);
+    world.ledger().repairs().replay(completed, &replay, payload, Time(9)).await.unwrap();
+    world.record(&completed.key).await
+}
+
+/// Does the steps that are not done.
+async fn run(world: &World, key: &EventKey) -> Record {
+    let mut held = lease(world.ledger(), key).await;
+    for step in STEPS {
+        if held.step(step).is_none() {
+            held.set_step(step, StepState::Done, world.now(), None);
+        }
+    }
+    world.ledger().attempts().complete(&held, None).await.unwrap()
+}
+
+#[tokio::test]
+async fn each_step_gets_a_new_key_only_when_it_is_replayed_without_the_same_keys() {
+    let (world, key) = pending().await;
+    let mut completed = run(&world, &key).await;
+    let cases: [(_, _, _, &[&str], _); 6] = [
+        (None, true, [0, 0], &[], Some("under the same idempotency keys")),
+        (None, false, [1, 1], &[], None),
+        (None, true, [1, 1], &[], Some("under the same idempotency keys")),
+        (Some("second"), false, [1, 2], &["first"], Some("only step second")),
+        (Some("first"), true, [1, 2], &["second"], Some("only step first, under the same idempotency keys")),
+        (None, false, [3, 3], &[], None),
+    ];
+    for (step, same_key, generations, kept, detail) in cases {
+        let row = replay(&world, &completed, step, same_key).await;
+        for (step, generation) in STEPS.into_iter().zip(generations) {
+            assert_eq!(row.idempotency_key(step), key.idempotency_key(generation, step));
+        }
+        assert!(row.must_run() && (row.did_before("first") || !same_key));
+        assert_eq!((names(&row.steps), row.history().pop().unwrap().detail.as_deref()), (kept.to_vec(), detail));
+        assert_eq!(row.only_step, step.map(|name| OnlyStep { name: name.to_owned(), was_dismissed: false }));
+        completed = run(&world, &key).await;
+        assert_eq!(completed.only_step, None);
+    }
+    let did: Vec<_> = completed.earlier_runs.iter().map(|run| run.steps.join(" ")).collect();
+    assert_eq!(did, ["first second", "first second", "first second", "second", "first"]);
+}
+
+#[tokio::test]
+async fn a_replay_of_a_dismissed_event_keeps_no_marker_and_nothing_of_its_calls() {
+    let (world, mut held) = leased(&event("body", "fingerprint")).await;
+    held.set_step("first", StepState::Done, world.now(), None);
+    held.set_step("second", StepState::Started, world.now(), None);
+    held.move_marker("second", "renamed");
+    held.note_call("billing", SECOND, true);
+    held.future = true;
+    let failed = world.ledger().attempts().fail(&held, setback(1)).await.unwrap();
+    world.ledger().repairs().dismiss(&failed, Time(9)).await.unwrap();
+
+    let row = replay(&world, &world.record(&failed.key).await, Some("third"), true).await;
+    assert_eq!((names(&row.steps), &row.earlier_runs[0].steps[..]), (vec!["first"], &["first".to_owned()][..]));
+    assert!(row.only_step.as_ref().unwrap().was_dismissed && !row.did_before("renamed"));
+    assert_eq!((row.calls.len(), row.future, &stored(&row)["former_markers"]), (0, false, &Value::Null));
+}

@@ -1,0 +1,94 @@
+//! Waits, sleeps and backoffs, and what ends them early.
+
+use super::*;
+
+const BACKOFF: Backoff = Backoff { not_before: Time::MAX, due_at: Time::MAX };
+
+#[tokio::test]
+async fn a_wait_is_no_attempt_and_has_a_time_or_a_place_in_its_destinations_line() {
+    for in_line in [false, true] {
+        let (world, held) = eventful().await;
+        world.ledger().attempts().wait(&held, wait_for(Some(Time(8)), in_line), Time(9)).await.unwrap();
+        let mut expected = json!({
+            "status": "pending", "lease_until": null, "open_leases": null, "sweeps": null, "attempts": 1, "due_at": 9, "wait": "set",
+        });
+        if !in_line {
+            expected["not_before"] = json!(8);
+        }
+        assert_changes(&world, held.record(), expected).await;
+        assert_eq!(world.ledger().limits("billing").length_of_line().await.unwrap(), usize::from(in_line));
+    }
+}
+
+#[tokio::test]
+async fn a_sleep_is_no_attempt_and_a_reclaim_ends_its_lane() {
+    let (world, mut held) = eventful().await;
+    held.wakes_at = Some(Time(8));
+    world.ledger().attempts().sleep(&held, Time(9)).await.unwrap();
+    let expected = json!({
+        "status": "pending", "lease_until": null, "open_leases": null, "sweeps": null, "attempts": 1, "due_at": 9,
+        "not_before": 8, "wakes_at": 8, "asleep": true,
+    });
+    let asleep = assert_changes(&world, held.record(), expected).await;
+    world.ledger().upkeep().reclaim(&asleep, Time(10)).await.unwrap();
+    assert_changes(&world, &asleep, json!({ "asleep": null, "due_at": 10, "sweeps": 1 })).await;
+}
+
+#[tokio::test]
+async fn only_a_setback_in_its_own_turn_costs_an_event_its_place_and_not_if_it_holds() {
+    let cases =
+        [(true, true, false, false), (false, true, false, true), (true, false, false, true), (true, true, true, true)];
+    for (failed, had_turn, holds, keeps_place) in cases {
+        let (world, mut held) =
+            leased(&handled(Handling { place: place(&key("stripe:-:-:evt_1")), ..Handling::default() })).await;
+        (held.had_turn, held.holds) = (had_turn, holds);
+        let released = world.ledger().attempts().release(&held, BACKOFF, failed.then(|| setback(1))).await.unwrap();
+        let line = world.ledger().entities().line(&turn(&released.key).entity).await.unwrap();
+        assert_eq!((released.waiting.is_some(), line.head.is_some()), (keeps_place, keeps_place));
+    }
+}
+
+#[tokio::test]
+async fn an_operator_ends_a_backoff_and_a_hold_for_timeouts_but_keeps_the_retry_age() {
+    for (held_for, left) in [(HeldFor::Timeouts, json!("nothing")), (HeldFor::Burst, Value::Null)] {
+        let (world, mut held) = eventful().await;
+        let ledger = world.ledger();
+        held.held_for = Some(held_for);
+        let released = ledger.attempts().release(&held, BACKOFF, Some(setback(2))).await.unwrap();
+        let waiting = ledger.upkeep().reclaim(&released, Time::MAX).await.unwrap();
+        ledger.repairs().end_backoff(&waiting, Time(9)).await.unwrap();
+        let expected = json!({ "not_before": null, "due_at": 9, "sweeps": null, "held_for": left, "history": "set" });
+        assert_changes(&world, &waiting, expected).await;
+    }
+}
+
+#[tokio::test]
+async fn an_event_that_gives_up_its_slot_has_still_waited() {
+    let (world, held) = eventful().await;
+    let waiting = world.ledger().attempts().wait(&held, wait_for(Some(Time::MAX), false), Time::MAX).await.unwrap();
+    world.ledger().repairs().give_up_slot(&waiting, Time(9)).await.unwrap();
+    let after = assert_changes(&world, &waiting, json!({ "not_before": null, "due_at": 9, "wait": "set" })).await;
+    assert_eq!(after.wait, Some(wait_for(None, false)));
+}
+
+#[tokio::test]
+async fn an_event_is_made_due_no_sooner_than_its_backoff_ends_and_not_while_it_is_held() {
+    let (world, key) = pending().await;
+    let (ledger, before) = (world.ledger(), world.record(&key).await);
+    ledger.upkeep().make_due(&key).await.unwrap();
+    assert_changes(&world, &before, json!({ "due_at": world.now() })).await;
+
+    let held = lease(ledger, &key).await;
+    ledger.upkeep().make_due(&key).await.unwrap();
+    let backoff = Backoff { not_before: world.now() + HOUR, ..BACKOFF };
+    let released = ledger.attempts().release(&held, backoff, None).await.unwrap();
+    ledger.upkeep().make_due(&key).await.unwrap();
+    assert_changes(&world, &released, json!({ "due_at": world.now() + HOUR })).await;
+}
+
+#[tokio::test]
+async fn a_lease_is_tried_again_after_a_transaction_that_was_in_its_way() {
+    let (world, key) = pending().await;
+    world.refuse_next_call("TransactionConflictException");
+    assert_eq!(lease(world.ledger(), &key).await.record().attempts, 1);
+}
