@@ -7,7 +7,7 @@ use hookledger_providers::{Provider, Rejection, Request, Settings, Verified, eve
 use http::HeaderMap;
 use serde_json::{Value, json};
 
-use crate::support::{Delivery, URL, now, provider, seconds_later};
+use crate::support::{Delivery, URL, key, now, provider, seconds_later};
 
 fn custom(declaration: &str) -> Result<Provider, String> {
     let custom = Some(toml::from_str(declaration).map_err(|error| error.to_string())?);
@@ -45,6 +45,9 @@ fn basic_authentication_works_however_it_is_declared() {
             "{signature}"
         );
     }
+    let basic = custom("signature = { from = 'header:authorization', algorithm = 'basic' }").unwrap();
+    let unencoded = ask(&basic, "user:word", "POST", &[("authorization", "user:word")], "{}");
+    assert_eq!(unencoded.unwrap_err().code(), "malformed_signature");
     assert!(provider("postmark").key("password").unwrap_err().to_string().contains("<user>:<password>"));
 }
 
@@ -120,6 +123,58 @@ fn a_jwt_is_held_to_its_algorithm_its_claims_and_its_times() {
     assert_eq!(code("HS256", json!({ "aud": "a", "nbf": at(301) })), Some("future_timestamp"));
     for other in ["none", "HS512", "RS256"] {
         assert_eq!(code(other, json!({ "aud": "a" })), Some("malformed_signature"), "{other}");
+    }
+}
+
+#[test]
+fn a_jwt_may_have_a_longer_hash_or_an_edwards_key() {
+    use aws_lc_rs::hmac::{HMAC_SHA384, HMAC_SHA512, Key, sign};
+    use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+
+    let pair = Ed25519KeyPair::from_seed_unchecked(&[7; 32]).unwrap();
+    for (algorithm, name) in [("hmac-sha384", "HS384"), ("hmac-sha512", "HS512"), ("ed25519", "EdDSA")] {
+        let signed = [json!({ "alg": name }), json!({})].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
+        let signed = signed.join(".");
+        let mac = |hash| ("secret".to_owned(), sign(&Key::new(hash, b"secret"), signed.as_bytes()).as_ref().to_vec());
+        let (key, signature) = match name {
+            "HS384" => mac(HMAC_SHA384),
+            "HS512" => mac(HMAC_SHA512),
+            _ => (hex::encode(pair.public_key()), pair.sign(signed.as_bytes()).as_ref().to_vec()),
+        };
+        let declared = format!("signature = {{ algorithm = '{algorithm}', from = 'header:x' }}\njwt = {{}}");
+        let is_taken = |signature: &[u8]| {
+            let token = format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature));
+            ask(&custom(&declared).unwrap(), &key, "POST", &[("x", &token)], "{}").is_ok()
+        };
+        assert!(is_taken(&signature) && !is_taken(&vec![1; signature.len()]), "{name}");
+    }
+}
+
+#[test]
+fn hmac_sha384_agrees_with_the_second_case_of_rfc_4231() {
+    let provider = custom("signature = { algorithm = 'hmac-sha384', signs = '{body}', from = 'header:x' }").unwrap();
+    let tag = "af45d2e376484031617f78d2b58a6b1b9c7ef464f5a01b47e42ec3736322445e8e2240ca5e69e2c78b3239ecfab21649";
+    assert!(ask(&provider, "Jefe", "POST", &[("x", tag)], "what do ya want for nothing?").is_ok());
+    assert!(ask(&provider, "Jefe", "POST", &[("x", tag)], "what do ya want?").unwrap_err().is_mismatch());
+}
+
+#[test]
+fn a_probe_is_answered_unchecked_and_is_no_event() {
+    let mailchimp = provider("mailchimp");
+    for line in ["GET", "GET ?token=other", "GET ?token=secret"] {
+        let probed = ask(&mailchimp, "secret", line, &[], "").unwrap();
+        assert_eq!((probed.events.len(), probed.answer.unwrap().status.as_u16()), (0, 200), "{line}");
+    }
+    assert!(ask(&mailchimp, "secret", "POST", &[], "a=1").is_err());
+}
+
+#[test]
+fn the_key_that_signed_is_named_also_where_each_event_has_its_own_signature() {
+    for preset in ["stripe", "adyen"] {
+        let mut delivery = Delivery::sample(preset);
+        assert_eq!(delivery.verified().key, Some(0));
+        delivery.keys.insert(0, key(&delivery.provider, 2));
+        assert_eq!(delivery.verified().key, Some(1), "{preset}");
     }
 }
 
