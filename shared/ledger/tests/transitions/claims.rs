@@ -1,4 +1,4 @@
-//! What a claim stores beside the event, and the other keys under which it finds one.
+//! What a claim stores, what it takes for a duplicate, and the other keys under which it finds an event.
 
 use super::*;
 
@@ -142,4 +142,40 @@ async fn a_backfill_stores_a_run_with_its_events_time_and_names_it_there() {
     assert_eq!((run.received_at, run.began_at()), (parent.received_at, world.now()));
     assert!(run.is_backfilled() && !parent.is_backfilled());
     assert_eq!(assert_changes(&world, &parent, json!({ "runs": "set" })).await.runs, ["audit", "mail"]);
+}
+
+#[tokio::test]
+async fn a_claim_keeps_what_is_known_of_the_event_and_cuts_a_long_type() {
+    let (world, key) = pending().await;
+    let row = world.record(&key).await;
+    assert_eq!((row.kind, row.entity), (Some("é".repeat(128)), Some("in_1".to_owned())));
+    assert_eq!((row.version, row.received_at, row.due_at), (1, world.now(), Some(world.now() + MINUTE)));
+    assert_eq!(row.event_at, Some(Time(4)));
+    assert_eq!((row.body_hash, row.fingerprint), (Some(Digest::of(b"body")), Some(Digest::of(b"fingerprint"))));
+}
+
+#[tokio::test]
+async fn a_known_key_is_a_duplicate_by_its_bytes_its_fingerprint_a_poll_or_an_import() {
+    let polled = || NewEvent { origin: Origin::Poll, ..event("polled", "polled") };
+    let cases = [
+        (Some(event("a", "f")), event("a", "g"), true),
+        (Some(event("a", "f")), event("b", "f"), true),
+        (Some(event("a", "f")), event("b", "g"), false),
+        (Some(event("a", "f")), polled(), true),
+        (Some(polled()), event("a", "f"), true),
+        (None, event("a", "f"), true),
+    ];
+    for (first, second, is_duplicate) in cases {
+        let world = World::new().await;
+        match &first {
+            Some(first) => drop(world.ledger().intake().claim(first, Time(9)).await.unwrap()),
+            None => assert!(world.ledger().intake().import(&second.key, false).await.unwrap().is_none()),
+        }
+        let claim = world.ledger().intake().claim(&second, Time(9)).await.unwrap();
+        assert!(matches!(
+            (is_duplicate, claim),
+            (true, Claim::Duplicate(_)) | (false, Claim::Conflict { kept: true, .. })
+        ));
+        assert!(world.ledger().intake().import(&second.key, false).await.unwrap().is_some());
+    }
 }

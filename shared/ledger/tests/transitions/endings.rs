@@ -1,4 +1,4 @@
-//! What a tombstone keeps, and what giving an event up sets in motion.
+//! Completion, failure, dismissal and erasure: what each keeps, and what it sets in motion.
 
 use super::*;
 
@@ -136,4 +136,105 @@ async fn a_moved_marker_goes_when_its_event_completes() {
     world.ledger().attempts().checkpoint(&mut held).await.unwrap();
     assert_eq!(stored(held.record())["former_markers"][0]["name"], "second");
     assert_eq!(stored(&world.ledger().attempts().complete(&held, None).await.unwrap())["former_markers"], Value::Null);
+}
+
+#[tokio::test]
+async fn the_mark_rises_once_the_event_may_have_had_an_effect_and_only_completion_makes_the_entity_known() {
+    for (steps, calls, completes) in [(false, 0, false), (true, 0, false), (false, 1, false), (false, 0, true)] {
+        let (world, key) = pending().await;
+        let (ledger, mut held) = (world.ledger(), lease(world.ledger(), &key).await);
+        assert!(ledger.entities().lock(&mut held, turn(&key), Entity::default()).await.unwrap());
+        if steps {
+            ledger.attempts().transact(&mut held, "step", Vec::new()).await.unwrap();
+        }
+        held.calls_made = calls;
+        if completes {
+            ledger.attempts().complete(&held, None).await
+        } else {
+            ledger.attempts().fail(&held, setback(1)).await
+        }
+        .unwrap();
+        let entity = ledger.entities().line(&turn(&key).entity).await.unwrap().entity;
+        assert_eq!((entity.high_water().is_some(), entity.known), (steps || calls > 0 || completes, completes));
+    }
+}
+
+#[tokio::test]
+async fn only_a_failed_event_has_a_step_to_settle_and_a_dismissal_completes_it() {
+    let (world, held) = eventful().await;
+    let doubt = Setback { step: Some("second".to_owned()), outcome_unknown: true, ..setback(2) };
+    let mut failed = world.ledger().attempts().fail(&held, doubt).await.unwrap();
+    assert_eq!(failed.unsettled_step(), Some("second"));
+    world.ledger().repairs().dismiss(&failed, Time(9)).await.unwrap();
+    let dismissed = world.record(&failed.key).await;
+    assert_eq!((dismissed.unsettled_step(), &dismissed.outcome), (None, &Some(Outcome::Dismissed)));
+    failed.setbacks.iter_mut().for_each(|setback| setback.outcome_unknown = false);
+    assert_eq!(failed.unsettled_step(), None);
+}
+
+#[tokio::test]
+async fn a_holder_that_was_overtaken_leaves_the_payload_alone_unless_it_was_erased() {
+    for is_erased in [false, true] {
+        let (world, held) = eventful().await;
+        let ledger = world.ledger();
+        let completed = ledger.attempts().complete(&held, None).await.unwrap();
+        if is_erased {
+            ledger.repairs().erase(&completed, Time(9)).await.unwrap();
+        }
+        assert!(matches!(ledger.attempts().complete(&held, None).await, Err(Error::Superseded)));
+        assert_eq!(ledger.bodies().payload(&completed).await.unwrap().is_none(), is_erased);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_event_keeps_everything_and_resumes_with_a_fresh_retry_age() {
+    for finding in [None, Some(Finding::RunAgain), Some(Finding::Happened(Some("2".to_owned())))] {
+        let (world, held) = eventful().await;
+        let ledger = world.ledger();
+        ledger.attempts().fail(&held, setback(1)).await.unwrap();
+        let expected = json!({
+            "status": "failed", "lease_until": null, "open_leases": null, "sweeps": null, "attempts": 1, "setbacks": "set",
+            "due_at": held.record().received_at,
+        });
+        let failed = assert_changes(&world, held.record(), expected).await;
+        assert_eq!(failed.unsettled_step(), None);
+
+        let mut expected = json!({ "status": "pending", "due_at": 9, "retry_from": null, "history": "set" });
+        let results = match finding.clone() {
+            None => ledger.repairs().retry(&failed, Time(9)).await.map(|_| vec![Some("1"), None]),
+            Some(finding) => {
+                expected["steps"] = json!("set");
+                if matches!(finding, Finding::RunAgain) {
+                    expected["forced"] = json!(true);
+                }
+                let results =
+                    if matches!(finding, Finding::RunAgain) { vec![Some("1")] } else { vec![Some("1"), Some("2")] };
+                ledger.repairs().settle(&failed, "second", finding, Time(9)).await.map(|_| results)
+            }
+        };
+        let resumed = assert_changes(&world, &failed, expected).await;
+        assert_eq!(resumed.steps.iter().map(|step| step.result.as_deref()).collect::<Vec<_>>(), results.unwrap());
+    }
+}
+
+#[tokio::test]
+async fn an_erasure_ends_a_lease_or_a_backoff_and_changes_little_of_a_tombstone() {
+    let (world, held) = eventful().await;
+    world.ledger().repairs().erase(held.record(), Time(9)).await.unwrap();
+    let erased = world.record(&held.record().key).await;
+    assert_eq!((&erased.payload, erased.payload_until), (&None, None));
+    assert_eq!((erased.lease_until, erased.open_leases, erased.outcome), (None, 0, Some(Outcome::Erased)));
+
+    let (world, held) = eventful().await;
+    let released =
+        world.ledger().attempts().release(&held, Backoff { not_before: Time(8), due_at: Time(9) }, None).await.unwrap();
+    world.ledger().repairs().erase(&released, Time(9)).await.unwrap();
+    assert_eq!(world.record(&released.key).await.not_before, None);
+
+    let (world, held) = eventful().await;
+    let completed = world.ledger().attempts().complete(&held, None).await.unwrap();
+    world.advance(SECOND);
+    world.ledger().repairs().erase(&completed, Time(9)).await.unwrap();
+    let expected = json!({ "erased_at": world.now(), "payload_until": null, "history": "set", "erasing": true });
+    assert_changes(&world, &completed, expected).await;
 }

@@ -66,3 +66,33 @@ async fn a_replay_of_a_dismissed_event_keeps_no_marker_and_nothing_of_its_calls(
     assert!(row.only_step.as_ref().unwrap().was_dismissed && !row.did_before("renamed"));
     assert_eq!((row.calls.len(), row.future, &stored(&row)["former_markers"]), (0, false, &Value::Null));
 }
+
+#[tokio::test]
+async fn completion_leaves_a_tombstone_and_a_replay_starts_from_nothing() {
+    let (world, held) = eventful().await;
+    let (ledger, now) = (world.ledger(), world.now());
+    ledger.attempts().complete(&held, Some(Outcome::NoRoute)).await.unwrap();
+    let expected = json!({
+        "status": "completed", "outcome": "no_route", "completed_at": now, "expires": now + 400 * DAY, "payload": null,
+        "payload_until": now + 30 * DAY, "steps": "set", "setbacks": "set", "lease_until": null, "open_leases": null,
+        "sweeps": null, "due_at": null, "retry_from": null, "parked_since": null,
+    });
+    let completed = assert_changes(&world, held.record(), expected).await;
+
+    ledger
+        .repairs()
+        .replay(
+            &completed,
+            &hookledger_ledger::Replay::default(),
+            ledger.bodies().payload(&completed).await.unwrap().unwrap(),
+            Time(9),
+        )
+        .await
+        .unwrap();
+    let expected = json!({
+        "status": "pending", "generation": 1, "replayed_at": now, "payload": "set", "due_at": 9, "attempts": 0, "steps": null,
+        "setbacks": null, "flag": null, "outcome": null, "completed_at": null, "payload_until": null, "expires": null,
+        "history": "set", "earlier_runs": "set",
+    });
+    assert_changes(&world, &completed, expected).await;
+}

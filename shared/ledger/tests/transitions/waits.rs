@@ -1,4 +1,4 @@
-//! Waits, sleeps and backoffs, and what ends them early.
+//! Parking, waits, sleeps and backoffs, and what ends them early.
 
 use super::*;
 
@@ -91,4 +91,28 @@ async fn a_lease_is_tried_again_after_a_transaction_that_was_in_its_way() {
     let (world, key) = pending().await;
     world.refuse_next_call("TransactionConflictException");
     assert_eq!(lease(world.ledger(), &key).await.record().attempts, 1);
+}
+
+#[tokio::test]
+async fn parking_is_no_attempt_and_holds_a_place_in_line_until_the_event_has_run_or_is_erased() {
+    for is_erased in [false, true] {
+        let (world, held) = eventful().await;
+        let (ledger, key) = (world.ledger(), &held.record().key);
+        let turn = turn(key);
+        assert_eq!(held.entity(), None);
+        ledger.attempts().park(&held, Waiting::new(turn.entity.clone(), turn.position, false), Time(9)).await.unwrap();
+        let expected = json!({ "status": "parked", "waiting": "set", "due_at": 9, "attempts": 1, "lease_until": null, "open_leases": null, "sweeps": null });
+        let parked = assert_changes(&world, held.record(), expected).await;
+        assert_eq!(&ledger.entities().line(&turn.entity).await.unwrap().head.unwrap().key, key);
+
+        if is_erased {
+            ledger.repairs().erase(&parked, Time(9)).await.unwrap();
+        } else {
+            let woken = lease(ledger, key).await;
+            assert_eq!(woken.entity(), Some(&turn.entity));
+            ledger.attempts().complete(&woken, None).await.unwrap();
+        }
+        assert!(world.record(key).await.waiting.is_none());
+        assert!(ledger.entities().line(&turn.entity).await.unwrap().head.is_none());
+    }
 }
