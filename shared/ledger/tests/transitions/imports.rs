@@ -36,6 +36,7 @@ async fn a_delivery_under_an_import_is_kept_with_its_runs_and_runs_when_that_is_
     let (world, bare) = imported("stripe:-:-:evt_1", true).await;
     let (ledger, event) = (world.ledger(), handled(Handling { place: place(&bare.key), ..fanning_out(&["audit"]) }));
     assert!(bare.is_bare_import() && bare.any_tenant);
+    assert_eq!(bare.received_at, world.now());
     world.take_calls();
     let kept = duplicate(&world, &event).await;
     assert_eq!(world.take_calls(), ["GetItem", "BatchGetItem", "TransactWriteItems"]);
