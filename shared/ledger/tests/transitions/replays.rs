@@ -96,3 +96,22 @@ async fn completion_leaves_a_tombstone_and_a_replay_starts_from_nothing() {
     });
     assert_changes(&world, &completed, expected).await;
 }
+
+#[tokio::test]
+async fn a_twin_that_came_while_the_change_was_made_stays_completed_when_a_replay_is_given_up() {
+    let (world, first) = leased(&event("body", "fingerprint")).await;
+    let (ledger, change) = (world.ledger(), Digest::of(b"change"));
+    let twin = accept(&world, &NewEvent { key: key("stripe:-:-:evt_2"), ..event("body", "fingerprint") }).await;
+    assert!(ledger.attempts().claim_change(first.record(), change, HOUR).await.unwrap().is_none());
+    let found = ledger.attempts().claim_change(&twin, change, HOUR).await.unwrap().unwrap();
+    ledger.attempts().complete_as_twin(&lease(ledger, &twin.key).await, found).await.unwrap();
+
+    // The holder never saw the twin, so its completion leaves the note on the row.
+    ledger.attempts().complete(&first, None).await.unwrap();
+    let completed = world.record(&first.record().key).await;
+    assert_eq!(completed.twins, std::slice::from_ref(&twin.key));
+
+    let replayed = replay(&world, &completed, None, false).await;
+    assert_eq!(ledger.repairs().dismiss(&replayed, Time(9)).await.unwrap(), []);
+    assert_eq!(world.record(&twin.key).await.status, Status::Completed);
+}
