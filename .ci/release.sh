@@ -59,7 +59,9 @@ cd "$work/repository"
 cargo package --quiet --workspace --no-verify
 mkdir "$work/packages"
 patches=()
-for name in hookledger hookledger-{cli,config,engine,ledger,local,providers,sdk-sources,stack,types}; do
+published=$(cargo metadata --no-deps --format-version 1 | "$STACK_TOOLS/python" -c 'import json, sys
+print(*(crate["name"] for crate in json.load(sys.stdin)["packages"] if crate["publish"] is None))')
+for name in $published; do
     version=$(cargo pkgid --package "$name" | sed 's/.*[#@]//')
     tar -xzf "$CARGO_TARGET_DIR/package/$name-$version.crate" -C "$work/packages"
     mv "$work/packages/$name-$version" "$work/packages/$name"
